@@ -95,21 +95,18 @@ bool LoadedLibrary::IsSealed(uintptr_t page, size_t page_bytes) const {
   return begin < page + page_bytes && page + page_bytes <= begin + sealed->p_memsz;
 }
 
-std::vector<void**> LoadedLibrary::ImportSlots(std::string_view symbol) const {
+void LoadedLibrary::VisitImports(const std::function<void(const char*, void**)>& visit) const {
   const auto* symbols = DynamicTable<ElfW(Sym)>(DT_SYMTAB);
   const auto* names = DynamicTable<char>(DT_STRTAB);
-  std::vector<void**> slots;
   for (const auto& [table, size] : {std::pair{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}}) {
     const auto* relocations = DynamicTable<ElfW(Rela)>(table);
     for (size_t i = 0, count = DynamicValue(size) / sizeof(ElfW(Rela)); i < count; ++i) {
       const ElfW(Rela) & relocation = relocations[i];
-      if (IsCallRelocation(ELF64_R_TYPE(relocation.r_info)) &&
-          symbol == names + symbols[ELF64_R_SYM(relocation.r_info)].st_name) {
-        slots.push_back(reinterpret_cast<void**>(info_.dlpi_addr + relocation.r_offset));
-      }
+      if (!IsCallRelocation(ELF64_R_TYPE(relocation.r_info))) continue;
+      visit(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name,
+            reinterpret_cast<void**>(info_.dlpi_addr + relocation.r_offset));
     }
   }
-  return slots;
 }
 
 }  // namespace gpuguard::bridge

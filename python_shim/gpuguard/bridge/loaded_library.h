@@ -28,8 +28,8 @@ class LoadedLibrary {
   // Whether the loader made the page at `page` read-only after it relocated the library.
   bool IsSealed(uintptr_t page, size_t page_bytes) const;
 
-  // The table entries through which the library calls the function named `symbol`.
-  std::vector<void**> ImportSlots(std::string_view symbol) const;
+  // Shows each table entry through which the library calls an exported function, with its symbol.
+  void VisitImports(const std::function<void(const char* symbol, void** slot)>& visit) const;
 
  private:
   explicit LoadedLibrary(const dl_phdr_info& info) : info_(info) {}

@@ -23,10 +23,21 @@ void OverwriteSlot(void** slot, void* value) {
   if (sealed) mprotect(reinterpret_cast<void*>(page), page_bytes, PROT_READ);
 }
 
+bool ReplaceImports(const LoadedLibrary& library,
+                    const std::function<void*(std::string_view)>& replacement_of) {
+  bool any = false;
+  library.VisitImports([&](const char* symbol, void** slot) {
+    if (void* replacement = replacement_of(symbol)) {
+      OverwriteSlot(slot, replacement);
+      any = true;
+    }
+  });
+  return any;
+}
+
 bool ReplaceImport(const LoadedLibrary& library, std::string_view symbol, void* replacement) {
-  const std::vector<void**> slots = library.ImportSlots(symbol);
-  for (void** slot : slots) OverwriteSlot(slot, replacement);
-  return !slots.empty();
+  return ReplaceImports(
+      library, [&](std::string_view each) { return each == symbol ? replacement : nullptr; });
 }
 
 std::string_view SymbolOf(const void* function) {

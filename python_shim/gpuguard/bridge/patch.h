@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <string_view>
 
 #include "loaded_library.h"
@@ -14,8 +15,12 @@ namespace gpuguard::bridge {
 // Stores `value` in a library's table, which may be read-only after relocation. Throws on failure.
 void OverwriteSlot(void** slot, void* value);
 
-// Makes `library` call `replacement` where it would call the exported function `symbol`. Returns
-// whether it has any such call.
+// Makes `library` call `replacement_of(symbol)` where it would call the exported function `symbol`,
+// unless that is null. Returns whether it had any such call.
+bool ReplaceImports(const LoadedLibrary& library,
+                    const std::function<void*(std::string_view symbol)>& replacement_of);
+
+// The same for one function.
 bool ReplaceImport(const LoadedLibrary& library, std::string_view symbol, void* replacement);
 
 // The symbol of an exported function, or "".

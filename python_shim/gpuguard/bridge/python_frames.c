@@ -60,6 +60,8 @@ static Frame* Innermost(void) {
 #endif
 }
 
+const void* gpuguard_innermost_python_frame(void) { return Innermost(); }
+
 uint64_t gpuguard_hash_python_frames(void) {
   uint64_t hash = 0;
   Frame* frame = Innermost();

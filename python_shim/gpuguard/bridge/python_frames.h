@@ -13,6 +13,9 @@ extern "C" {
 
 enum { GPUGUARD_PYTHON_DEPTH = 64, GPUGUARD_PYTHON_TEXT_BYTES = 4096 };
 
+/* Stands for the innermost frame for as long as that lives. NULL if there is none. */
+const void* gpuguard_innermost_python_frame(void);
+
 /* A hash of the innermost frames, or 0 if there are none. */
 uint64_t gpuguard_hash_python_frames(void);
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <new>
 #include <string_view>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
+#include "op_symbol.h"
 #include "patch.h"
 
 namespace gpuguard::bridge {
@@ -41,18 +42,7 @@ constexpr std::string_view kScopeConstructor = "_ZN2at14RecordFunctionC1ENS_11Re
 
 at::RecordFunctionCallback::StartCallback our_callback = nullptr;
 const std::vector<LoadedLibrary::Function>* quiet_functions = nullptr;  // By address.
-
-// The NAME of the mangled at::_ops::NAME::call, or "".
-std::string_view OpCalledBy(std::string_view symbol) {
-  constexpr std::string_view kNamespace = "_ZN2at4_ops";
-  constexpr std::string_view kMethod = "4callE";
-  if (symbol.substr(0, kNamespace.size()) != kNamespace) return "";
-  char* name = nullptr;
-  const size_t length = std::strtoul(symbol.data() + kNamespace.size(), &name, 10);
-  symbol.remove_prefix(name - symbol.data());
-  const bool is_call = length < symbol.size() && symbol.substr(length, kMethod.size()) == kMethod;
-  return is_call ? symbol.substr(0, length) : "";
-}
+thread_local bool next_call_is_quiet = false;
 
 bool IsInQuietFunction(uintptr_t address) {
   // Each slot holds a caller's address, doubled, plus its answer.
@@ -69,8 +59,9 @@ bool IsInQuietFunction(uintptr_t address) {
 }
 
 bool IsQuiet(const at::StepCallbacks& step, const void* caller) {
+  const bool announced = std::exchange(next_call_is_quiet, false);
   return step.callbacks_.size() == 1 && step.callbacks_[0].start_ == our_callback &&
-         IsInQuietFunction(reinterpret_cast<uintptr_t>(caller));
+         (announced || IsInQuietFunction(reinterpret_cast<uintptr_t>(caller)));
 }
 
 std::optional<at::StepCallbacks> CallbacksUnlessQuiet(at::RecordScope scope) {
@@ -85,7 +76,20 @@ void ConstructUnlessQuiet(at::RecordFunction* call, at::RecordScope scope) {
   new (call) at::RecordFunction(std::move(step));
 }
 
+// The engine sets each thread's state twice for every node. PyTorch then rebuilds all its lists of
+// callbacks, which costs far more once there are any.
+void SetStateIfChanged(const at::RecordFunctionTLS& wanted) {
+  const at::RecordFunctionTLS& present = at::get_record_function_tls_();
+  if (!wanted.sorted_tls_callbacks_.empty() || !present.sorted_tls_callbacks_.empty() ||
+      wanted.tls_record_function_enabled_ != present.tls_record_function_enabled_) {
+    at::set_record_function_tls_(wanted);
+  }
+}
+
 }  // namespace
+
+QuietCall::QuietCall() { next_call_is_quiet = true; }
+QuietCall::~QuietCall() { next_call_is_quiet = false; }
 
 void SkipQuietCalls(const LoadedLibrary& torch_cpu,
                     at::RecordFunctionCallback::StartCallback ours) {
@@ -96,6 +100,7 @@ void SkipQuietCalls(const LoadedLibrary& torch_cpu,
   }));
   ReplaceImport(torch_cpu, at::getStepCallbacksUnlessEmpty, CallbacksUnlessQuiet);
   ReplaceImport(torch_cpu, kScopeConstructor, reinterpret_cast<void*>(ConstructUnlessQuiet));
+  ReplaceImport(torch_cpu, at::set_record_function_tls_, SetStateIfChanged);
 }
 
 }  // namespace gpuguard::bridge

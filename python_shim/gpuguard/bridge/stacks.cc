@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "names.h"
@@ -28,7 +29,17 @@ struct BackwardNode {
   uint64_t hash;  // Of the other two; 0 until it is needed.
 };
 
+// A Python frame that is waiting for a call, and the stack while it is the innermost.
+struct WaitingFrame {
+  const void* frame;
+  std::optional<uint32_t> stack;
+};
+
 struct ThreadStacks {
+  // Whether the innermost frame is the waiting one. Python may have been called again since.
+  bool IsSteady(const void* innermost) const { return waiting && waiting->frame == innermost; }
+
+  std::optional<WaitingFrame> waiting;
   ska::flat_hash_map<uint64_t, uint32_t> by_hash;
   std::vector<BackwardNode> backward;
 };
@@ -85,10 +96,7 @@ uint32_t NameStack(const BackwardNode* node) {
   return name;
 }
 
-}  // namespace
-
-uint32_t CurrentStack() {
-  auto& thread = PerThread<ThreadStacks>();
+uint32_t ReadStack(ThreadStacks& thread) {
   uint64_t hash = gpuguard_hash_python_frames();
   BackwardNode* node = thread.backward.empty() ? nullptr : &thread.backward.back();
   if (node != nullptr) {
@@ -105,15 +113,43 @@ uint32_t CurrentStack() {
   return thread.by_hash[hash] = NameStack(node);
 }
 
+}  // namespace
+
+uint32_t CurrentStack() {
+  auto& thread = PerThread<ThreadStacks>();
+  if (!thread.waiting || !thread.IsSteady(gpuguard_innermost_python_frame())) {
+    return ReadStack(thread);
+  }
+  if (!thread.waiting->stack) thread.waiting->stack = ReadStack(thread);
+  return *thread.waiting->stack;
+}
+
+SteadyStack::SteadyStack() {
+  auto& thread = PerThread<ThreadStacks>();
+  const void* innermost = gpuguard_innermost_python_frame();
+  outermost_ = !thread.IsSteady(innermost);
+  if (outermost_) thread.waiting = {innermost, std::nullopt};
+}
+
+SteadyStack::~SteadyStack() {
+  if (outermost_) PerThread<ThreadStacks>().waiting.reset();
+}
+
 void RememberForward(uint64_t thread, uint64_t sequence) {
   if (forward_stacks.Get(thread, sequence) == 0)
     forward_stacks.Set(thread, sequence, CurrentStack());
 }
 
-void EnterBackward(const char* name, uint64_t thread, uint64_t sequence) {
-  PerThread<ThreadStacks>().backward.push_back({name, forward_stacks.Get(thread, sequence), 0});
+void EnterBackward(const char* name, uint64_t made_on, uint64_t sequence) {
+  auto& thread = PerThread<ThreadStacks>();
+  thread.backward.push_back({name, forward_stacks.Get(made_on, sequence), 0});
+  thread.waiting = {gpuguard_innermost_python_frame(), std::nullopt};
 }
 
-void LeaveBackward() { PerThread<ThreadStacks>().backward.pop_back(); }
+void LeaveBackward() {
+  auto& thread = PerThread<ThreadStacks>();
+  thread.backward.pop_back();
+  thread.waiting.reset();
+}
 
 }  // namespace gpuguard::bridge

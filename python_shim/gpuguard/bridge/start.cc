@@ -7,6 +7,7 @@
 
 #include "births.h"
 #include "blocks.h"
+#include "open_ops.h"
 #include "ops.h"
 #include "runtime.h"
 #include "stacks.h"

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,46 +15,78 @@ from pathlib import Path
 GPUGUARD = str(Path(os.environ.get("GPUGUARD_BUILD", "build"), "bin", "gpuguard"))
 DEVICE = os.environ.get("GPUGUARD_TEST_DEVICE", "sim")
 WORKLOADS = str(Path(__file__).with_name("workloads.py"))
-PROCESSES = 3
-TIMED_STEPS = 300
+PAIRS = 5
+TURNS = 30
+STEPS_A_TURN = 10
 MEMORY_STEPS = 3
 
 
-def run(python: str, workload: str, steps: int, options: str | None) -> dict[str, float]:
-    """With `options` of None, gpuguard is left out."""
-    with tempfile.NamedTemporaryFile("r") as report:
+class Workload:
+    """A process that runs steps when it is asked to."""
+
+    def __init__(self, python: str, name: str, options: str | None) -> None:
+        """With `options` of None, gpuguard is left out."""
+        self.report = tempfile.NamedTemporaryFile("r")  # noqa: SIM115
         prefix = [GPUGUARD, "sim", "--"] if DEVICE == "sim" else []
         if options is not None:
-            prefix = [GPUGUARD, "run", "--device", DEVICE, "--json", report.name, "--"]
-        output = subprocess.check_output(
-            [*prefix, python, WORKLOADS, workload, str(steps), DEVICE],
-            env={
-                **os.environ,
-                "GPUGUARD_SIM_SKIP": "*",
-                "GPUGUARD_OPTIONS": f"summary=0:{options}",
-            },
+            prefix = [GPUGUARD, "run", "--device", DEVICE, "--json", self.report.name, "--"]
+        settings = {"GPUGUARD_SIM_SKIP": "*", "GPUGUARD_OPTIONS": f"summary=0:{options}"}
+        self.process = subprocess.Popen(
+            [*prefix, python, WORKLOADS, name, DEVICE],
+            env={**os.environ, **settings},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
-        records = [json.loads(line) for line in report]
-    launches = sum(sum(each["launches"].values()) for each in records if each["type"] == "summary")
-    return {**json.loads(output), "launches": launches / steps}
+
+    def run(self, steps: int) -> dict[str, float]:
+        assert self.process.stdout is not None
+        print(steps, file=self.process.stdin, flush=True)
+        return dict(json.loads(self.process.stdout.readline()))
+
+    def finish(self) -> int:
+        """Gives the number of launches."""
+        self.process.communicate()
+        if self.process.returncode != 0:
+            raise subprocess.CalledProcessError(self.process.returncode, self.process.args)
+        with self.report:
+            records = [json.loads(line) for line in self.report]
+        return sum(sum(each["launches"].values()) for each in records if each["type"] == "summary")
 
 
-def host_time(python: str, workload: str) -> None:
+def time_pair(python: str, name: str) -> tuple[float, float, float]:
+    """A step's launches, its microseconds without the bridge, and those that the bridge adds."""
     # The other detectors' launches are not the bridge's cost.
-    sides = [f"checks=0:redzone=0:index=0:bridge={bridge}" for bridge in (0, 1)]
-    runs = [[run(python, workload, TIMED_STEPS, side) for side in sides] for _ in range(PROCESSES)]
-    without, with_bridge = (min(each["seconds"] for each in side) * 1e6 for side in zip(*runs))
-    launches = runs[0][0]["launches"]
-    print(
-        f"{workload}: {launches:.0f} launches a step; {without:.0f} us without the bridge, "
-        f"{with_bridge:.0f} us with it; {(with_bridge - without) / launches:.2f} us a launch"
+    options = "checks=0:redzone=0:index=0:bridge="
+    sides = [Workload(python, name, options + bridge) for bridge in "01"]
+    # They take turns, so that both meet the same state of the machine.
+    turns = [[side.run(STEPS_A_TURN)["seconds"] * 1e6 for side in sides] for _ in range(TURNS)]
+    launches, _ = (side.finish() / (TURNS * STEPS_A_TURN) for side in sides)
+    return (
+        launches,
+        statistics.median(without for without, _ in turns),
+        statistics.median(with_bridge - without for without, with_bridge in turns),
     )
+
+
+def host_time(python: str, name: str) -> None:
+    (launches, *_), without, added = zip(*(time_pair(python, name) for _ in range(PAIRS)))
+    print(
+        f"{name}: {launches:.0f} launches a step in {statistics.median(without):.0f} us; "
+        f"the bridge adds {statistics.median(added) / launches:.2f} us a launch "
+        f"({min(added) / launches:.2f} to {max(added) / launches:.2f})"
+    )
+
+
+def reserved_mebibytes(python: str, options: str | None) -> float:
+    workload = Workload(python, "unet", options)
+    reserved = workload.run(MEMORY_STEPS)["reserved"]
+    workload.finish()
+    return reserved / 2**20
 
 
 def reserved_memory(python: str) -> None:
-    native, guarded = (
-        run(python, "unet", MEMORY_STEPS, options)["reserved"] / 2**20 for options in (None, "")
-    )
+    native, guarded = (reserved_mebibytes(python, options) for options in (None, ""))
     print(
         f"U-Net at 8x512x512: PyTorch reserves {native:.0f} MiB, and {guarded:.0f} MiB under "
         f"gpuguard ({guarded / native - 1:+.1%})"
@@ -66,8 +99,8 @@ def main() -> None:
         print("Left out: there is no PyTorch; ./dev torch-env installs one")
         return
     print(f"PyTorch bridge, on device {DEVICE}")
-    host_time(python, "pointwise")
-    host_time(python, "transformer")
+    for name in ("pointwise", "transformer", "recurrent"):
+        host_time(python, name)
     reserved_memory(python)
 
 

@@ -1,8 +1,9 @@
-"""workloads.py NAME STEPS gpu|sim: runs one workload, and prints what it measured as JSON."""
+"""workloads.py NAME gpu|sim: runs as many steps as each line of input says, and answers in JSON."""
 
 from __future__ import annotations
 
 import json
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -33,6 +34,21 @@ def transformer() -> Step:
     model = nn.Sequential(*(nn.TransformerEncoderLayer(64, 4, 128) for _ in range(2)))
     tokens = torch.ones(16, 4, 64, device="cuda")
     return training(model, lambda: model(tokens).square().mean())
+
+
+def recurrent() -> Step:
+    """Has ops that the bridge does not wrap, and indices."""
+    model = nn.ModuleList([nn.Embedding(50, 32), nn.GRUCell(32, 32), nn.Linear(32, 50)])
+    tokens = torch.zeros(9, 4, dtype=torch.int64, device="cuda")
+
+    def loss() -> Tensor:
+        state, scores = None, []
+        for word in model[0](tokens[:-1]):
+            state = model[1](word, state)
+            scores.append(model[2](nn.functional.leaky_relu(state)))
+        return nn.functional.cross_entropy(torch.cat(scores), tokens[1:].flatten())
+
+    return training(model, loss)
 
 
 def convolutions(inputs: int, outputs: int) -> nn.Module:
@@ -67,20 +83,25 @@ def unet() -> Step:
     return training(model, lambda: nn.functional.cross_entropy(model(images), mask))
 
 
+def seconds_of(step: Step) -> float:
+    start = time.thread_time()
+    step()
+    seconds = time.thread_time() - start
+    torch.cuda.synchronize()
+    return seconds
+
+
 def main() -> None:
-    name, steps = sys.argv[1], int(sys.argv[2])
-    torch.backends.cudnn.enabled = sys.argv[3] == "gpu"
+    name, device = sys.argv[1:]
+    torch.backends.cudnn.enabled = device == "gpu"
     # With the backward pass on this thread, one thread's clock covers the whole step.
     torch.autograd.set_multithreading_enabled(False)
-    step = {"pointwise": pointwise, "transformer": transformer, "unet": unet}[name]()
-    fastest = float("inf")
+    step = {make.__name__: make for make in (pointwise, transformer, recurrent, unet)}[name]()
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        for _ in range(steps):
-            start = time.thread_time()
-            step()
-            fastest = min(fastest, time.thread_time() - start)
-            torch.cuda.synchronize()
-    print(json.dumps({"seconds": fastest, "reserved": torch.cuda.max_memory_reserved()}))
+        for line in sys.stdin:
+            seconds = statistics.median(seconds_of(step) for _ in range(int(line)))
+            answer = {"seconds": seconds, "reserved": torch.cuda.max_memory_reserved()}
+            print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -22,6 +23,7 @@
 #include "runtime/launch/red_zones.h"
 #include "runtime/launch/refusals.h"
 #include "runtime/launch/reproducers.h"
+#include "runtime/memory/registry.h"
 #include "runtime/process/background.h"
 #include "runtime/process/process.h"
 #include "runtime/process/wait.h"
@@ -68,16 +70,23 @@ int ExitStatus(int own) {
 }
 
 // Looks ten times a second, so that a program which hangs or is killed has its findings reported
-// all the same.
+// all the same. Each look also lets the registry forget freed regions. A pool can free thousands in
+// that time, which would crowd the program out of the processor's cache, so then it looks sooner.
 void Watch() {
+  constexpr int64_t kLongestPause = 100'000'000, kShortestPause = 4'000'000;  // Nanoseconds.
+  constexpr int64_t kChangesInAPause = 256;
+  int64_t pause = kLongestPause;
   for (;;) {
+    const uint64_t before = registry().changes();
     timespec deadline{};
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_nsec += 100'000'000;
+    deadline.tv_nsec += pause;
     deadline.tv_sec += deadline.tv_nsec / 1'000'000'000;
     deadline.tv_nsec %= 1'000'000'000;
     if (sem_timedwait(&ending, &deadline) == 0) break;
     LookForFindings();
+    const auto changes = static_cast<int64_t>(registry().changes() - before);
+    pause = std::clamp(pause * kChangesInAPause / (changes + 1), kShortestPause, kLongestPause);
   }
   SettleAll();
   Summarise();

@@ -1,13 +1,14 @@
 #include "runtime/launch/breadcrumbs.h"
 
 #include <array>
+#include <bit>
 #include <cstdlib>
 
-#include "absl/hash/hash.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "runtime/driver/capture.h"
 #include "runtime/launch/contexts.h"
+#include "runtime/launch/mix.h"
 #include "runtime/process/per_thread.h"
 #include "runtime/process/process.h"
 
@@ -29,10 +30,12 @@ bool DriverBlocks() {
 // Whether the thread has lately launched this kernel on tensors of these shapes.
 bool IsRepeat(const Operation& launch) {
   struct Seen : std::array<uint64_t, size_t{1} << 14> {};
-  uint64_t key = absl::HashOf(launch.kernel, launch.grid);
+  uint64_t key = Mix(std::bit_cast<uint64_t>(launch.kernel), launch.grid[0]);
+  key = Mix(key, uint64_t{launch.grid[1]} << 32 | launch.grid[2]);
   for (const TensorShape& tensor : launch.tensors) {
     for (int i = 0; i < tensor.dims; ++i) {
-      key = absl::HashOf(key, tensor.shape[i], tensor.strided ? tensor.strides[i] : 0);
+      const uint64_t stride = tensor.strided ? tensor.strides[i] : 0;
+      key = Mix(key, std::rotl(stride, 32) + tensor.shape[i]);
     }
   }
   auto& seen = PerThread<Seen>();

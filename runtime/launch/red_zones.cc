@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/numeric/int128.h"
 #include "kernels/embedded.h"
 #include "runtime/launch/describe.h"
 #include "runtime/launch/findings.h"
+#include "runtime/launch/mix.h"
 #include "runtime/launch/reproducers.h"
 #include "runtime/launch/sweep_schedule.h"
 #include "runtime/memory/registry.h"
@@ -19,12 +19,6 @@ namespace gpuguard {
 namespace {
 
 uint64_t LongestZone() { return std::clamp<uint64_t>(options().red_zone_bytes, 1024, kPageBytes); }
-
-uint64_t Mix(uint64_t hash, uint64_t word) {
-  const absl::uint128 product =
-      absl::uint128(hash ^ word ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
-  return absl::Uint128High64(product) ^ absl::Uint128Low64(product);
-}
 
 uint64_t Distance(const Region& region, uint64_t address) {
   return address < region.bytes.begin ? region.bytes.begin - address : address - region.bytes.end;

@@ -1,0 +1,63 @@
+"""The common ops, which the bridge follows by wrappers and not through RecordFunction."""
+
+import harness
+import pytest
+
+pytestmark = pytest.mark.torch
+
+
+@pytest.fixture
+def run(program):
+    def case(name):
+        env = {"EXTENSION": str(harness.BUILD / "tests/torch/libextension.so")}
+        command = (harness.torch_python(), program("ops.py"), name)
+        return harness.run_guarded(*command, env=env, halt_on_error=0)
+
+    return case
+
+
+def lines(stack):
+    return [frame["line"] for frame in stack if (frame["file"] or "").endswith("ops.py")]
+
+
+@pytest.mark.parametrize(
+    ("case", "op"),
+    [
+        ("argument", "aten::neg"),
+        ("list", "aten::_foreach_sqrt"),
+        ("list_reference", "aten::cat"),
+        ("optional", "aten::native_layer_norm"),
+    ],
+)
+def test_each_kind_of_argument_gives_its_shape(run, marked_lines, case, op):
+    (finding,) = run(case).findings
+    assert finding["op"] == op
+    assert (finding["tensor"]["shape"], finding["tensor"]["as_allocated"]) == ([4, 6], False)
+    assert marked_lines("ops.py", "inside")[0] in lines(finding["stack"])
+
+
+def test_a_built_in_kernel_that_overflows_has_its_op_and_line(run, marked_lines):
+    (finding,) = run("short_storage").findings
+    assert (finding["op"], finding["offset"]) == ("aten::fill_", 136)
+    assert (finding["tensor"]["shape"], finding["tensor"]["strides"]) == ([7, 5], [1, 7])
+    assert lines(finding["stack"])[:1] == marked_lines("ops.py", "short")
+
+
+def test_an_op_that_raises_is_closed(run, marked_lines):
+    (finding,) = run("after_an_error").findings
+    assert finding["op"] is None
+    assert marked_lines("ops.py", "after")[0] in lines(finding["stack"])
+
+
+def test_each_call_of_one_frame_has_its_own_line(run, marked_lines):
+    (finding,) = run("made_in_turn").findings
+    assert lines(finding["allocation"]["created"])[:1] == marked_lines("ops.py", "second")
+
+
+def test_the_profiler_still_sees_them_forward_and_backward(run):
+    result = run("profiled")
+    assert (result.returncode, result.findings) == (0, [])
+    assert result.stdout.splitlines() == [
+        "aten::tanh [[4, 6]]",
+        "aten::tanh_backward [[4, 6], [4, 6]]",
+    ]

@@ -39,9 +39,9 @@ def inside(op):
 
 
 def short_storage():
-    tensor = torch.ones(5, 7, device="cuda")
+    tensor = torch.ones(5, 7, device="cuda").t()
     tensor.untyped_storage().resize_(tensor.nbytes - 4)
-    tensor.t().fill_(3)  # short
+    tensor.fill_(3)  # short
 
 
 def after_an_error():

@@ -90,15 +90,19 @@ struct Wrapper<Op, Result(Arguments...)> {
 
 using Wrappers = std::unordered_map<std::string_view, void*>;
 
+template <typename Op, typename = void>
+constexpr bool kIsDefined = false;
 template <typename Op>
-auto AddWrapper(Wrappers& wrappers, std::string_view name) -> decltype(void(sizeof(Op))) {
-  Wrapper<Op>::kind = OpKind::Named(Op::name);
-  const decltype(&Op::call) wrapper = Wrapper<Op>::Call;
-  wrappers.emplace(name, reinterpret_cast<void*>(wrapper));
-}
+constexpr bool kIsDefined<Op, std::void_t<typename Op::schema>> = true;
 
-template <typename Op, typename... Ignored>
-void AddWrapper(const Ignored&... /*unused*/) {}
+template <typename Op>
+void AddWrapper(Wrappers& wrappers, std::string_view name) {
+  if constexpr (kIsDefined<Op>) {
+    Wrapper<Op>::kind = OpKind::Named(Op::name);
+    const decltype(&Op::call) wrapper = Wrapper<Op>::Call;
+    wrappers.emplace(name, reinterpret_cast<void*>(wrapper));
+  }
+}
 
 }  // namespace
 
@@ -109,7 +113,7 @@ void WrapCommonOps() {
   for (const char* file : {"libtorch_cpu.so", "libtorch_cuda.so", "libtorch_python.so"}) {
     const std::optional<LoadedLibrary> library = LoadedLibrary::Named(file);
     if (!library) continue;
-    ReplaceImports(*library, [&](std::string_view symbol) {
+    ReplaceImports(*library, [&](const char* symbol) {
       const auto found = wrappers.find(OpCalledBy(symbol));
       return found == wrappers.end() ? nullptr : found->second;
     });

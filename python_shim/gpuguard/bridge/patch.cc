@@ -24,7 +24,7 @@ void OverwriteSlot(void** slot, void* value) {
 }
 
 bool ReplaceImports(const LoadedLibrary& library,
-                    const std::function<void*(std::string_view)>& replacement_of) {
+                    const std::function<void*(const char*)>& replacement_of) {
   bool any = false;
   library.VisitImports([&](const char* symbol, void** slot) {
     if (void* replacement = replacement_of(symbol)) {
@@ -35,12 +35,13 @@ bool ReplaceImports(const LoadedLibrary& library,
   return any;
 }
 
-bool ReplaceImport(const LoadedLibrary& library, std::string_view symbol, void* replacement) {
-  return ReplaceImports(
-      library, [&](std::string_view each) { return each == symbol ? replacement : nullptr; });
+bool ReplaceImport(const LoadedLibrary& library, const char* symbol, void* replacement) {
+  return ReplaceImports(library, [&](const char* each) {
+    return std::strcmp(each, symbol) == 0 ? replacement : nullptr;
+  });
 }
 
-std::string_view SymbolOf(const void* function) {
+const char* SymbolOf(const void* function) {
   Dl_info found{};
   return dladdr(function, &found) != 0 && found.dli_sname != nullptr ? found.dli_sname : "";
 }

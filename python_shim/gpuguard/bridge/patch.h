@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstring>
 #include <functional>
-#include <string_view>
 
 #include "loaded_library.h"
 
@@ -18,13 +17,13 @@ void OverwriteSlot(void** slot, void* value);
 // Makes `library` call `replacement_of(symbol)` where it would call the exported function `symbol`,
 // unless that is null. Returns whether it had any such call.
 bool ReplaceImports(const LoadedLibrary& library,
-                    const std::function<void*(std::string_view symbol)>& replacement_of);
+                    const std::function<void*(const char* symbol)>& replacement_of);
 
 // The same for one function.
-bool ReplaceImport(const LoadedLibrary& library, std::string_view symbol, void* replacement);
+bool ReplaceImport(const LoadedLibrary& library, const char* symbol, void* replacement);
 
 // The symbol of an exported function, or "".
-std::string_view SymbolOf(const void* function);
+const char* SymbolOf(const void* function);
 
 template <typename Function>
 bool ReplaceImport(const LoadedLibrary& library, Function* original, Function* replacement) {

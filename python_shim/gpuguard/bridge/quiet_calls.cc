@@ -38,7 +38,7 @@ constexpr std::string_view kQuietOps[] = {
 
 // The autograd engine formats a name for each node that it runs. The node has a callback besides.
 constexpr std::string_view kEngineLoop = "_ZN5torch8autograd6Engine11thread_mainE";
-constexpr std::string_view kScopeConstructor = "_ZN2at14RecordFunctionC1ENS_11RecordScopeE";
+constexpr const char* kScopeConstructor = "_ZN2at14RecordFunctionC1ENS_11RecordScopeE";
 
 at::RecordFunctionCallback::StartCallback our_callback = nullptr;
 const std::vector<LoadedLibrary::Function>* quiet_functions = nullptr;  // By address.
@@ -96,7 +96,8 @@ void SkipQuietCalls(const LoadedLibrary& torch_cpu,
   const std::unordered_set<std::string_view> ops(std::begin(kQuietOps), std::end(kQuietOps));
   our_callback = ours;
   quiet_functions = new auto(torch_cpu.Functions([&](std::string_view symbol) {
-    return symbol.substr(0, kEngineLoop.size()) == kEngineLoop || ops.count(OpCalledBy(symbol));
+    return symbol.substr(0, kEngineLoop.size()) == kEngineLoop ||
+           ops.count(OpCalledBy(symbol.data()));
   }));
   ReplaceImport(torch_cpu, at::getStepCallbacksUnlessEmpty, CallbacksUnlessQuiet);
   ReplaceImport(torch_cpu, kScopeConstructor, reinterpret_cast<void*>(ConstructUnlessQuiet));

@@ -80,5 +80,7 @@ CASES = {
     "profiled": profiled,
 }
 
+# With no callbacks, only a wrapper can name an op.
+torch.autograd._enable_record_function(sys.argv[1] == "profiled")
 CASES[sys.argv[1]]()
 torch.cuda.synchronize()

@@ -1,14 +1,13 @@
 #include "runtime/launch/breadcrumbs.h"
 
 #include <array>
-#include <bit>
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "runtime/driver/capture.h"
 #include "runtime/launch/contexts.h"
-#include "runtime/launch/mix.h"
+#include "runtime/launch/signatures.h"
 #include "runtime/process/per_thread.h"
 #include "runtime/process/process.h"
 
@@ -30,14 +29,7 @@ bool DriverBlocks() {
 // Whether the thread has lately launched this kernel on tensors of these shapes.
 bool IsRepeat(const Operation& launch) {
   struct Seen : std::array<uint64_t, size_t{1} << 14> {};
-  uint64_t key = Mix(std::bit_cast<uint64_t>(launch.kernel), launch.grid[0]);
-  key = Mix(key, uint64_t{launch.grid[1]} << 32 | launch.grid[2]);
-  for (const TensorShape& tensor : launch.tensors) {
-    for (int i = 0; i < tensor.dims; ++i) {
-      const uint64_t stride = tensor.strided ? tensor.strides[i] : 0;
-      key = Mix(key, std::rotl(stride, 32) + tensor.shape[i]);
-    }
-  }
+  const uint64_t key = ShapesOf(launch);
   auto& seen = PerThread<Seen>();
   return std::exchange(seen[key % seen.size()], key) == key;
 }

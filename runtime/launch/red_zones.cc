@@ -1,7 +1,6 @@
 #include "runtime/launch/red_zones.h"
 
 #include <algorithm>
-#include <bit>
 #include <memory>
 #include <utility>
 
@@ -9,8 +8,8 @@
 #include "kernels/embedded.h"
 #include "runtime/launch/describe.h"
 #include "runtime/launch/findings.h"
-#include "runtime/launch/mix.h"
 #include "runtime/launch/reproducers.h"
+#include "runtime/launch/signatures.h"
 #include "runtime/launch/sweep_schedule.h"
 #include "runtime/memory/registry.h"
 #include "runtime/process/per_thread.h"
@@ -115,31 +114,10 @@ void PrepareRedZones(Context& context) {
 }
 
 bool IsDueForSweep(const Operation& launch) {
-  uint64_t signature = Mix(std::bit_cast<uint64_t>(launch.kernel), launch.shared_bytes);
-  for (size_t i = 0; i < 3; ++i) {
-    signature = Mix(signature, uint64_t{launch.grid[i]} << 32 | launch.block[i]);
-  }
-  bool has_slack = false;
-  const Registry& known = registry();
-  uint32_t offset = 0;
-  for (; offset + 8 <= launch.parameters.size(); offset += 8) {
-    uint64_t word = launch.WordAt(offset);
-    // A pointer counts by its distances to both bounds, which do not change from step to step.
-    if (const RegionBrief brief = known.FindBrief(word)) {
-      has_slack |= brief.has_slack();
-      word = brief.size();
-    } else if (const Region* region = known.Find(word).get()) {
-      has_slack |= region->held != region->bytes;
-      word = std::rotl(word - region->bytes.begin, 32) + region->bytes.size();
-    }
-    signature = Mix(signature, word);
-  }
-  uint64_t tail = 0;
-  for (; offset < launch.parameters.size(); ++offset) {
-    tail = tail << 8 | std::to_integer<uint64_t>(launch.parameters[offset]);
-  }
-  return has_slack && (strict() || PerThread<SweepSchedule>().IsDue(Mix(signature, tail),
-                                                                    SweepSchedule::Clock::now));
+  const std::optional<uint64_t> signature = SweepSignatureOf(launch);
+  if (!signature) return false;
+  return strict() || PerThread<SweepSchedule>().IsDue(
+                         *signature, [&] { return FamilyOf(launch); }, SweepSchedule::Clock::now);
 }
 
 RedZoneSweep::RedZoneSweep(Context& context, const Operation& launch)

@@ -73,9 +73,12 @@ TEST_F(LaunchLogTest, ARefusedLaunchLeavesNothing) {
 
 class SweepScheduleTest : public testing::Test {
  protected:
-  bool IsDue(uint64_t number) {
-    return schedule_->IsDue(number * 0x9e3779b97f4a7c15, [&] { return now_; });
+  bool IsDue(uint64_t signature, uint64_t family) {
+    constexpr uint64_t kSpread = 0x9e3779b97f4a7c15;
+    return schedule_->IsDue(
+        signature * kSpread, [&] { return family * kSpread; }, [&] { return now_; });
   }
+  bool IsDue(uint64_t number) { return IsDue(number, number); }
 
   std::unique_ptr<SweepSchedule> schedule_ = std::make_unique<SweepSchedule>();
   SweepSchedule::Clock::time_point now_{std::chrono::hours(1)};
@@ -105,6 +108,24 @@ TEST_F(SweepScheduleTest, ALaunchThatWasTurnedDownStaysDue) {
   for (int i = 0; i < 4; ++i) EXPECT_FALSE(IsDue(refused));
   now_ += SweepSchedule::kTimePerSweep;
   EXPECT_TRUE(IsDue(refused));
+}
+
+TEST_F(SweepScheduleTest, ARestlessFamilyIsBoundedAndKeepsNoNewShapeFromItsSweep) {
+  uint64_t sweeps = 0;
+  for (uint64_t launch = 1; launch <= 100'000; ++launch) {
+    now_ += SweepSchedule::kTimePerSweep / 100;
+    sweeps += IsDue(launch, 1) ? 1 : 0;
+    if (launch % 1000 == 0) {
+      EXPECT_TRUE(IsDue(launch << 20, launch)) << launch;
+    }
+  }
+  EXPECT_NEAR(sweeps, SweepSchedule::kMostSaved + 1000, 50);
+}
+
+TEST_F(SweepScheduleTest, LaunchesThatAreTurnedDownMakeNoOtherLookNew) {
+  for (int launch = 0; launch < 4; ++launch) IsDue(1);
+  for (uint64_t launch = 2; launch <= 1'000'000; ++launch) IsDue(launch, 2);
+  EXPECT_FALSE(IsDue(1));
 }
 
 // Its callers differ only in a return address three frames up.

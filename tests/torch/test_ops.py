@@ -1,5 +1,7 @@
 """The common ops, which the bridge follows by wrappers and not through RecordFunction."""
 
+import statistics
+
 import harness
 import pytest
 
@@ -8,8 +10,8 @@ pytestmark = pytest.mark.torch
 
 @pytest.fixture
 def run(program):
-    def case(name):
-        env = {"EXTENSION": str(harness.BUILD / "tests/torch/libextension.so")}
+    def case(name, **variables):
+        env = {"EXTENSION": str(harness.BUILD / "tests/torch/libextension.so"), **variables}
         command = (harness.torch_python(), program("ops.py"), name)
         return harness.run_guarded(*command, env=env, halt_on_error=0)
 
@@ -41,6 +43,22 @@ def test_a_built_in_kernel_that_overflows_has_its_op_and_line(run, marked_lines)
     assert (finding["op"], finding["offset"]) == ("aten::fill_", 136)
     assert (finding["tensor"]["shape"], finding["tensor"]["strides"]) == ([7, 5], [1, 7])
     assert lines(finding["stack"])[:1] == marked_lines("ops.py", "short")
+
+
+def test_a_short_storage_is_swept_though_its_shape_is_no_news(run):
+    (finding,) = run("short_storage_late").findings
+    assert (finding["op"], finding["detector"]) == ("aten::fill_", "redzone")
+
+
+@pytest.mark.skipif(harness.DEVICE != "sim", reason="only the simulator lists its calls")
+def test_the_steps_of_training_are_swept_ever_more_rarely(run):
+    result = run("training", GPUGUARD_SIM_TRACE="1")
+    assert (result.returncode, result.findings) == (0, [])
+    steps = [step.count("cuLaunchKernel") for step in result.stderr.split("step ")[1:]]
+    own = result.summaries[0]["launches"]["fenced"] // len(steps)
+    # A sweep is two more launches. The 16th step is due for them, and the next ones are not.
+    assert steps[15] > 2 * own
+    assert statistics.median(steps[16:]) == own, steps
 
 
 def test_an_op_that_raises_is_closed(run, marked_lines):

@@ -44,6 +44,27 @@ def short_storage():
     tensor.fill_(3)  # short
 
 
+def short_storage_late():
+    """The same shape and line as in many sound calls before."""
+    for step in range(22):
+        tensor = torch.ones(5, 7, device="cuda").t()
+        if step == 21:
+            tensor.untyped_storage().resize_(tensor.nbytes - 4)
+        tensor.fill_(step)
+
+
+def training():
+    """Has no overflow. Its kernels take new seeds and step sizes in each step."""
+    model = torch.nn.Sequential(torch.nn.Linear(6, 5), torch.nn.Dropout(), torch.nn.LayerNorm(5))
+    optimizer = torch.optim.Adam(model.cuda().parameters())
+    inputs = torch.ones(4, 6, device="cuda")
+    for step in range(24):
+        print(f"step {step}", file=sys.stderr, flush=True)
+        optimizer.zero_grad()
+        model(inputs).sum().backward()
+        optimizer.step()
+
+
 def after_an_error():
     tensor = torch.ones(4, 6, device="cuda")
     with contextlib.suppress(RuntimeError):
@@ -75,12 +96,14 @@ CASES = {
     "list_reference": lambda: inside(lambda tensor, first, _: torch.cat([first, tensor])),
     "optional": lambda: inside(lambda tensor, _, other: torch.layer_norm(other, (4, 6), tensor)),
     "short_storage": short_storage,
+    "short_storage_late": short_storage_late,
+    "training": training,
     "after_an_error": after_an_error,
     "made_in_turn": made_in_turn,
     "profiled": profiled,
 }
 
 # With no callbacks, only a wrapper can name an op.
-torch.autograd._enable_record_function(sys.argv[1] == "profiled")
+torch.autograd._enable_record_function(sys.argv[1] in ("profiled", "training"))
 CASES[sys.argv[1]]()
 torch.cuda.synchronize()

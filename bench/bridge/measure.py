@@ -1,4 +1,4 @@
-"""The bridge's host time for each launch, and the memory that its red zones make PyTorch reserve.
+"""Host time for each of PyTorch's launches, and the memory that red zones make PyTorch reserve.
 
 On the simulator no kernel runs: neither figure depends on one. Run it from the project's root.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 GPUGUARD = str(Path(os.environ.get("GPUGUARD_BUILD", "build"), "bin", "gpuguard"))
 DEVICE = os.environ.get("GPUGUARD_TEST_DEVICE", "sim")
 WORKLOADS = str(Path(__file__).with_name("workloads.py"))
-PAIRS = 5
+GROUPS = 5
 TURNS = 30
 STEPS_A_TURN = 10
 MEMORY_STEPS = 3
@@ -54,28 +54,25 @@ class Workload:
         return sum(sum(each["launches"].values()) for each in records if each["type"] == "summary")
 
 
-def time_pair(python: str, name: str) -> tuple[float, float, float]:
-    """A step's launches, its microseconds without the bridge, and those that the bridge adds."""
+def time_group(python: str, name: str) -> tuple[float, float, float]:
+    """Microseconds a launch: without gpuguard, added by the bridge, and added by the defaults."""
     # The other detectors' launches are not the bridge's cost.
-    options = "checks=0:redzone=0:index=0:bridge="
-    sides = [Workload(python, name, options + bridge) for bridge in "01"]
-    # They take turns, so that both meet the same state of the machine.
-    turns = [[side.run(STEPS_A_TURN)["seconds"] * 1e6 for side in sides] for _ in range(TURNS)]
-    launches, _ = (side.finish() / (TURNS * STEPS_A_TURN) for side in sides)
-    return (
-        launches,
-        statistics.median(without for without, _ in turns),
-        statistics.median(with_bridge - without for without, with_bridge in turns),
-    )
+    quiet = "checks=0:redzone=0:index=0:bridge="
+    sides = [Workload(python, name, options) for options in (None, quiet + "0", quiet + "1", "")]
+    # They take turns, so that all meet the same state of the machine.
+    turns = [[side.run(STEPS_A_TURN)["seconds"] for side in sides] for _ in range(TURNS)]
+    launches = max(side.finish() for side in sides) / (TURNS * STEPS_A_TURN)
+    figures = [(native, bridged - bare, whole - native) for native, bare, bridged, whole in turns]
+    native, bridge, whole = (statistics.median(each) * 1e6 / launches for each in zip(*figures))
+    return native, bridge, whole
 
 
 def host_time(python: str, name: str) -> None:
-    (launches, *_), without, added = zip(*(time_pair(python, name) for _ in range(PAIRS)))
-    print(
-        f"{name}: {launches:.0f} launches a step in {statistics.median(without):.0f} us; "
-        f"the bridge adds {statistics.median(added) / launches:.2f} us a launch "
-        f"({min(added) / launches:.2f} to {max(added) / launches:.2f})"
+    native, bridge, whole = (
+        f"{statistics.median(each):.1f} ({min(each):.1f} to {max(each):.1f})"
+        for each in zip(*(time_group(python, name) for _ in range(GROUPS)))
     )
+    print(f"{name}, us a launch: native {native}; the bridge adds {bridge}; gpuguard adds {whole}")
 
 
 def reserved_mebibytes(python: str, options: str | None) -> float:

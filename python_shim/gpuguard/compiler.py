@@ -15,6 +15,8 @@ from gpuguard.installation import SOURCES, Installation
 COMPILERS = ("c++", "g++", "clang++")
 FIRST_WITH_CXX20 = (2, 12)
 LIMIT_SECONDS = 300
+# c10::Error::add_context(std::string). A library of the old ABI has symbols of the new one too.
+OLD_ABI_SYMBOL = b"_ZN3c105Error11add_contextESs"
 
 
 def find_compiler() -> list[str]:
@@ -69,7 +71,7 @@ def _cuda_headers(torch: Installation) -> list[Path]:
 
 def flags(torch: Installation, cuda_headers: Path = SOURCES / "cuda") -> list[str]:
     """What any C++ file needs in order to use this PyTorch."""
-    new_abi = b"__cxx11" in torch.libraries[0].read_bytes()
+    new_abi = OLD_ABI_SYMBOL not in torch.libraries[0].read_bytes()
     return [
         "-std=c++20" if torch.version >= FIRST_WITH_CXX20 else "-std=c++17",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(new_abi)}",

@@ -1,5 +1,6 @@
 """The preload builds, finds and loads the bridge by itself, or says what is missing."""
 
+import os
 import re
 import shlex
 import shutil
@@ -109,3 +110,28 @@ def test_python_without_torch_is_left_alone(tmp_path):
     result = harness.run_guarded(harness.torch_python(), "-c", code, cache_dir=tmp_path)
     assert (result.returncode, result.stdout) == (0, "False\n")
     assert MISSING not in result.stderr and not (tmp_path / "bridge").exists()
+
+
+@pytest.mark.parametrize("abi", [0, 1])
+def test_the_bridge_is_built_for_the_string_abi_of_its_pytorch(tmp_path, abi):
+    torch = tmp_path / "torch"
+    for name in ("lib/libc10_cuda.so", "lib/libtorch_cpu.so", "include/ATen/record_function.h"):
+        (torch / name).parent.mkdir(parents=True, exist_ok=True)
+        (torch / name).touch()
+    (torch / "__init__.py").touch()
+    (torch / "version.py").write_text("__version__ = '2.6.0'")
+    # As in the wheels of 2.6, a part of the C++ library is linked in, with the new ABI's names.
+    source = """#include <string>
+        namespace c10 { struct Error { void add_context(std::string); }; }
+        void c10::Error::add_context(std::string) {}
+        namespace std::__cxx11 { void linked_in() {} }"""
+    flag = f"-D_GLIBCXX_USE_CXX11_ABI={abi}"
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    build = [*compiler, flag, "-shared", "-fPIC", "-xc++", "-", "-o", torch / "lib/libc10.so"]
+    subprocess.run(build, input=source, text=True, check=True)
+
+    noting = f'echo "$@" >> {tmp_path}/flags; for output; do :; done; touch "$output"'
+    env = {**os.environ, "PYTHONPATH": str(tmp_path), "CXX": script(tmp_path / "c++", noting)}
+    prepare = [harness.GPUGUARD, "prepare", "--python", harness.torch_python()]
+    subprocess.run([*prepare, "--cache-dir", tmp_path / "cache"], env=env, check=True)
+    assert flag in (tmp_path / "flags").read_text().split()

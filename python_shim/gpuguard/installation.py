@@ -55,4 +55,6 @@ class Installation:
         for source in (*sorted(SOURCES.rglob("*.[hc]*")), SOURCES.parent / "compiler.py"):
             digest.update(source.read_bytes())
         python = sys.implementation.cache_tag
-        return f"torch-{self.version[0]}.{self.version[1]}-{python}-{digest.hexdigest()[:16]}"
+        version = f"{self.version[0]}.{self.version[1]}"
+        # By this prefix, reports tell the bridge's frames from the user's.
+        return f"gpuguard_torch-{version}-{python}-{digest.hexdigest()[:16]}"

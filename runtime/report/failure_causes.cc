@@ -1,5 +1,6 @@
 #include "runtime/report/failure_causes.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -73,6 +74,10 @@ std::optional<std::string> PassedLimit(const Coordinates& grid, const Coordinate
 }
 
 std::string MissingArchitecture(const ImageContents& image, int arch) {
+  if (image.ptx.empty() && std::ranges::contains(image.machine_code, absl::StrCat(arch))) {
+    return absl::StrCat(NameOf(image), " has no PTX, and the device refused its code for sm_", arch,
+                        ", as the simulator does; use a build that has PTX");
+  }
   return absl::StrCat(NameOf(image), " has ",
                       image.machine_code.empty() ? "no machine code"
                                                  : "code for " + Listed("sm_", image.machine_code),

@@ -51,6 +51,8 @@ TEST(ImageCauses, SayWhatTheImageHasAndWhatToBuild) {
             "_C.so has code for sm_70, sm_80 and PTX for compute_120, but the device is sm_100; "
             "rebuild it with -gencode arch=compute_100,code=sm_100, or with "
             "TORCH_CUDA_ARCH_LIST=10.0");
+  EXPECT_THAT(MissingArchitecture({"_C.so", {"80", "90"}, {}, ""}, 90),
+              AllOf(HasSubstr("refused its code for sm_90"), Not(HasSubstr("rebuild"))));
   EXPECT_THAT(PtxTooNew(image, 120, 12080),
               HasSubstr("PTX of version 9.1 is newer than the driver, which is for CUDA 12.8"));
 }

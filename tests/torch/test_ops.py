@@ -1,5 +1,6 @@
 """The common ops, which the bridge follows by wrappers and not through RecordFunction."""
 
+import re
 import statistics
 
 import harness
@@ -39,7 +40,9 @@ def test_each_kind_of_argument_gives_its_shape(run, marked_lines, case, op):
 
 
 def test_a_built_in_kernel_that_overflows_has_its_op_and_line(run, marked_lines):
-    (finding,) = run("short_storage").findings
+    result = run("short_storage")
+    (finding,) = result.findings
+    assert re.search(r"launched +\S*ops.py:\d+ in short_storage", result.stderr)
     assert (finding["op"], finding["offset"]) == ("aten::fill_", 136)
     assert (finding["tensor"]["shape"], finding["tensor"]["strides"]) == ([7, 5], [1, 7])
     assert lines(finding["stack"])[:1] == marked_lines("ops.py", "short")

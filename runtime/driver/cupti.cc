@@ -60,12 +60,11 @@ bool UnderProfiler() {
 }  // namespace
 
 void* CuptiFunction(const char* name) {
-  void* found = nullptr;
+  void* found = NextDlsym()(RTLD_NEXT, name);
   for (const char* file : {"libcupti.so.13", "libcupti.so.12", "libcupti.so"}) {
     void* library = found == nullptr ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
     if (library != nullptr) found = NextDlsym()(library, name);
   }
-  if (found == nullptr) found = NextDlsym()(RTLD_NEXT, name);
   dlerror();
   return found;
 }

@@ -28,7 +28,7 @@ absl::Status SubscribeToCupti(std::span<const std::string_view> names,
 // Ends the subscription, and prevents any later one. True if there was one.
 bool YieldCupti();
 
-// A function of the loaded CUPTI, or null.
+// A function of the loaded CUPTI, or null. Of several copies, the first in the global scope wins.
 void* CuptiFunction(const char* name);
 
 }  // namespace gpuguard

@@ -1,6 +1,7 @@
 """CUPTI, the second witness of allocations."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -50,3 +51,17 @@ def test_the_real_cupti_names_our_callbacks_and_answers_through_us():
     assert len(wanted) == 10
     assert wanted <= set(names)
     assert probe(LD_PRELOAD=str(harness.LIBRARY)) == [status, names]
+
+
+@pytest.mark.skipif(harness.DEVICE != "sim", reason="only the simulator preloads a CUPTI")
+def test_of_two_copies_the_one_in_the_global_scope_is_used(tmp_path):
+    """NVIDIA's 13.2, which PyPI's PyTorch loads, overflows its stack on the simulator's driver."""
+    library = tmp_path / "libcupti.so.13"
+    source = "void abort(void); int cuptiSubscribe(void) { abort(); }"
+    build = ["-shared", "-fPIC", "-xc", "-", f"-Wl,-soname,{library.name}", "-o", library]
+    subprocess.run([os.environ.get("CC", "cc"), *build], input=source, text=True, check=True)
+    program = (
+        "import sys, ctypes as c; c.CDLL(sys.argv[1]); print(c.CDLL('libcuda.so.1').cuInit(0))"
+    )
+    run = harness.run_guarded(sys.executable, "-c", program, library)
+    assert (run.returncode, run.stdout) == (0, "0\n")

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -35,7 +36,8 @@ SIM_ALIAS(SIM_SET_TRACER, SetTracer)
 
 void Trace(const Export& called, const uint64_t* arguments, const CUresult* result) {
   const Tracer told = tracer;
-  if (told == nullptr || phase != Phase::kRunning) return;
+  if (told == nullptr || phase != Phase::kRunning || std::strncmp(called.symbol, "cuMem", 5) != 0)
+    return;
   Context* context = CurrentContextOrNull();
   told(called.symbol, arguments, context == nullptr ? nullptr : context->handle(), result);
 }

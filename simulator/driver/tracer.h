@@ -9,8 +9,8 @@
 
 namespace gpuguard::sim {
 
-// Called with no lock before a call, when `result` is null, and again after it. Each of the
-// `arguments` is widened to a word.
+// Called with no lock before each cuMem* call, when `result` is null, and again after it. Each of
+// the `arguments` is widened to a word.
 using Tracer = void (*)(const char* symbol, const uint64_t* arguments, CUcontext context,
                         const CUresult* result);
 

@@ -1,4 +1,4 @@
-"""Runs the benchmarks. With no GPU, the default is the host part alone."""
+"""Runs the benchmarks. With no GPU, the default is the host and pytorch parts."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from bench import compare
 from tools import jobs
@@ -15,6 +16,8 @@ from tools.sources import ROOT
 # Each part takes the device and a deadline, prints its figures, and returns what went wrong.
 Part = Callable[[str, jobs.Deadline], "list[str]"]
 TORCH_PYTHON = os.environ.get("GPUGUARD_TORCH_PYTHON")
+# It starts PyTorch some sixty times, and so needs the time of a whole part.
+PYTORCH_COSTS = jobs.BUILD / "bench/pytorch"
 
 
 def flags(device: str, seconds: float, pattern: str) -> list[str]:
@@ -30,10 +33,8 @@ def side_by_side(programs: dict[str, jobs.Command], device: str, end: jobs.Deadl
     return samples.problems
 
 
-def host(device: str, deadline: jobs.Deadline) -> list[str]:
-    """Host costs, proof rates and SASS counts, none of which depend on the device."""
+def in_turn(programs: list[Path], device: str, deadline: jobs.Deadline) -> list[str]:
     problems = []
-    programs = [p for p in jobs.programs(jobs.BUILD / "bench") if not p.name.endswith("_device")]
     for program in programs:
         print(f"\n--- {program.name}", flush=True)
         # One that hangs must leave time for the rest.
@@ -44,6 +45,16 @@ def host(device: str, deadline: jobs.Deadline) -> list[str]:
         if problem := done.problem() or ("an error" if "ERROR OCCURRED" in done.output else ""):
             problems.append(f"{program.name}: {problem}")
     return problems
+
+
+def host(device: str, deadline: jobs.Deadline) -> list[str]:
+    """Host costs, proof rates and SASS counts, none of which depend on the device."""
+    programs = [
+        program
+        for program in jobs.programs(jobs.BUILD / "bench")
+        if not program.name.endswith("_device") and program != PYTORCH_COSTS
+    ]
+    return in_turn(programs, device, deadline)
 
 
 def kernels(device: str, deadline: jobs.Deadline) -> list[str]:
@@ -70,6 +81,7 @@ def step(name: str, device: str, deadline: jobs.Deadline) -> list[str]:
 
 PARTS: dict[str, Part] = {
     "host": host,
+    "pytorch": functools.partial(in_turn, [PYTORCH_COSTS]),
     "kernels": kernels,
     **{name: functools.partial(step, name) for name in ("deeplab", "transformer", "compiled")},
 }
@@ -79,7 +91,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     args = jobs.parse_parts(parser, PARTS)
     device = args.device or ("gpu" if jobs.has_gpu() else "sim")
-    parts = args.parts or (list(PARTS) if args.device or device == "gpu" else ["host"])
+    parts = args.parts or (list(PARTS) if args.device or device == "gpu" else ["host", "pytorch"])
     problems = [p for part in parts for p in PARTS[part](device, jobs.Deadline(args.seconds))]
     if device == "sim":
         print("\nNot measured, for want of a GPU: the cost to kernels and to whole steps.")

@@ -73,7 +73,7 @@ size_t LoadedLibrary::SymbolCount() const {
 }
 
 std::vector<LoadedLibrary::Function> LoadedLibrary::Functions(
-    const std::function<bool(std::string_view)>& wanted) const {
+    const std::function<bool(const char*)>& wanted) const {
   const auto* symbols = DynamicTable<ElfW(Sym)>(DT_SYMTAB);
   const auto* names = DynamicTable<char>(DT_STRTAB);
   std::vector<Function> functions;

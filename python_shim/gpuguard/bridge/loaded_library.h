@@ -23,7 +23,7 @@ class LoadedLibrary {
   static std::optional<LoadedLibrary> Named(std::string_view file_name);
 
   // Its exported functions whose symbols are wanted, in order of address.
-  std::vector<Function> Functions(const std::function<bool(std::string_view)>& wanted) const;
+  std::vector<Function> Functions(const std::function<bool(const char*)>& wanted) const;
 
   // Whether the loader made the page at `page` read-only after it relocated the library.
   bool IsSealed(uintptr_t page, size_t page_bytes) const;

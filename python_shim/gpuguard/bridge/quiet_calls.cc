@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <new>
 #include <string_view>
 #include <unordered_set>
@@ -95,9 +96,9 @@ void SkipQuietCalls(const LoadedLibrary& torch_cpu,
                     at::RecordFunctionCallback::StartCallback ours) {
   const std::unordered_set<std::string_view> ops(std::begin(kQuietOps), std::end(kQuietOps));
   our_callback = ours;
-  quiet_functions = new auto(torch_cpu.Functions([&](std::string_view symbol) {
-    return symbol.substr(0, kEngineLoop.size()) == kEngineLoop ||
-           ops.count(OpCalledBy(symbol.data()));
+  quiet_functions = new auto(torch_cpu.Functions([&](const char* symbol) {
+    return std::strncmp(symbol, kEngineLoop.data(), kEngineLoop.size()) == 0 ||
+           ops.count(OpCalledBy(symbol));
   }));
   ReplaceImport(torch_cpu, at::getStepCallbacksUnlessEmpty, CallbacksUnlessQuiet);
   ReplaceImport(torch_cpu, kScopeConstructor, reinterpret_cast<void*>(ConstructUnlessQuiet));

@@ -24,7 +24,7 @@ class SweepSchedule {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // A sweep takes the device about 5 us, and so this bounds each budget to half a percent.
+  // If a sweep takes the device 5 us, which is an estimate, each budget costs half a percent.
   static constexpr Clock::duration kTimePerSweep = std::chrono::milliseconds(1);
   static constexpr uint32_t kMostSaved = 4096;
   static constexpr uint32_t kMostCalmSignatures = 32;
